@@ -1,5 +1,5 @@
 // Package model talks to a language model behind an OpenAI-compatible or an
-// Anthropic endpoint. Start at [Open], then [Client.Begin].
+// Anthropic endpoint, through the makers' SDKs. Start at [Open], then [Client.Begin].
 //
 // A model drafts and drives. Nothing that it says is a verdict.
 package model
@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,6 +15,8 @@ import (
 	"os"
 	"strings"
 	"sync"
+
+	"github.com/tidwall/gjson"
 )
 
 // API is a dialect, named by its path under an endpoint's base URL.
@@ -47,8 +48,24 @@ type Tool struct {
 	Arguments         []string
 }
 
+func (t Tool) properties() map[string]any {
+	properties := map[string]any{}
+	for _, name := range t.Arguments {
+		properties[name] = map[string]string{"type": "string"}
+	}
+	return properties
+}
+
 // Call is a model's call of a tool. Input is meant to be a JSON object.
 type Call struct{ ID, Tool, Input string }
+
+// object returns a call's input, or an empty one where an API would refuse it.
+func (c Call) object() string {
+	if gjson.Valid(c.Input) && gjson.Parse(c.Input).IsObject() {
+		return c.Input
+	}
+	return "{}"
+}
 
 // Message is a user's text, a model's reply, or the result of the call with CallID.
 type Message struct {
@@ -80,7 +97,6 @@ type Reply struct {
 // Client reaches one model. It is safe for concurrent use.
 type Client struct {
 	config Config
-	http   *http.Client
 	tape   *tape
 }
 
@@ -95,10 +111,8 @@ func Open(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	// A redirect would take the key to a host that the user did not name.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	tape, err := openTape(config.Record, config.Replay)
-	return &Client{config: config, http: &http.Client{CheckRedirect: stay}, tape: tape}, err
+	return &Client{config: config, tape: tape}, err
 }
 
 func (c *Config) complete() error {
@@ -169,7 +183,7 @@ func (c *Conversation) Ask(ctx context.Context, request Request) (*Reply, error)
 		encode = encodeMessages
 	}
 	request.MaxTokens = cmp.Or(request.MaxTokens, 4096)
-	body, err := json.Marshal(encode(&c.client.config, request))
+	body, err := encode(&c.client.config, request)
 	if err != nil {
 		return nil, err
 	}

@@ -36,43 +36,67 @@ func TestEachDialectDecodesAlike(t *testing.T) {
 	}
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) *model.Client {
+func serve(t *testing.T, api model.API, handler http.HandlerFunc) *model.Client {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return testmodel.Open(t, model.Config{Name: "scripted", URL: server.URL, Key: testmodel.Key})
+	return testmodel.Open(t, model.Config{Name: "scripted", URL: server.URL, API: api, Key: testmodel.Key})
+}
+
+var answers = map[model.API]string{
+	model.Chat:     `{"choices": [{"message": {"content": "hi"}}]}`,
+	model.Messages: `{"content": [{"type": "text", "text": "hi"}]}`,
 }
 
 func TestFailures(t *testing.T) {
-	const answer = `{"choices": [{"message": {"content": "hi"}}]}`
-	for _, c := range []struct {
-		statuses    []int
-		body, error string
-		attempts    int32
-	}{
-		{[]int{429, 529, 200}, answer, "", 3},
-		{[]int{500, 500, 500, 200}, "busy", "answered 500: busy", 3},
-		{[]int{401}, `{"error": {"message": "bad key ` + testmodel.Key + `"}}`, "401: bad key [key]", 1},
-		{[]int{307}, "", "answered 307", 1},
-		{[]int{200}, "<html>", "is not of the API", 1},
-		{[]int{200}, `data: {"choices": [{"delta": {"content": "hi"}}]}`, "cut short", 1},
-		{[]int{200}, "data: {\"error\": {\"message\": \"overloaded\"}}\r\n\r\ndata: [DONE]", "overloaded", 1},
-	} {
-		var attempts atomic.Int32
-		client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Retry-After", "0")
-			w.Header().Set("Location", "/elsewhere")
-			w.WriteHeader(c.statuses[attempts.Add(1)-1])
-			fmt.Fprint(w, c.body)
+	for api, answer := range answers {
+		for _, c := range []struct {
+			statuses           []int
+			pause, body, error string
+			attempts           int32
+		}{
+			{[]int{429, 529, 200}, "0", answer, "", 3},
+			{[]int{500, 500, 500, 200}, "0", "busy", "answered 500: busy", 3},
+			{[]int{429, 200}, "3600", "tomorrow", "answered 429: tomorrow", 1},
+			{[]int{401}, "0", `{"error": {"message": "bad key ` + testmodel.Key + `"}}`, "401: bad key [key]", 1},
+			{[]int{307}, "0", "", "answered 307", 1},
+			{[]int{200}, "0", "<html>", "is not of the API", 1},
+			{[]int{200}, "0", `data: {"choices": [{"delta": {"content": "hi"}}]}`, "cut short", 1},
+			{[]int{200}, "0", "data: {\"error\": {\"message\": \"overloaded\"}}\r\n\r\ndata: [DONE]", "overloaded", 1},
+		} {
+			var attempts atomic.Int32
+			client := serve(t, api, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Retry-After", c.pause)
+				w.Header().Set("Location", "/elsewhere")
+				w.WriteHeader(c.statuses[attempts.Add(1)-1])
+				fmt.Fprint(w, c.body)
+			})
+			_, err := client.Begin("", model.Budget{}).Ask(t.Context(), hello)
+			if (err == nil) != (c.error == "") || !strings.Contains(fmt.Sprint(err), c.error) || attempts.Load() != c.attempts {
+				t.Errorf("%s, %v: %v after %d attempts, want %q after %d", api, c.statuses, err, attempts.Load(), c.error, c.attempts)
+			}
+		}
+	}
+}
+
+func TestTheSDKsOwnVariablesChangeNothing(t *testing.T) {
+	for _, name := range []string{"OPENAI_BASE_URL", "OPENAI_ORG_ID", "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN"} {
+		t.Setenv(name, "http://127.0.0.1:1/stray")
+	}
+	for api, answer := range answers {
+		client := serve(t, api, func(w http.ResponseWriter, r *http.Request) {
+			if headers := fmt.Sprint(r.Header); strings.Contains(headers, "stray") || !strings.Contains(headers, testmodel.Key) {
+				t.Errorf("%s: the headers are %s", api, headers)
+			}
+			fmt.Fprint(w, answer)
 		})
-		_, err := client.Begin("", model.Budget{}).Ask(t.Context(), hello)
-		if (err == nil) != (c.error == "") || !strings.Contains(fmt.Sprint(err), c.error) || attempts.Load() != c.attempts {
-			t.Errorf("%v: %v after %d attempts, want %q after %d", c.statuses, err, attempts.Load(), c.error, c.attempts)
+		if _, err := client.Begin("", model.Budget{}).Ask(t.Context(), hello); err != nil {
+			t.Errorf("%s: %v", api, err)
 		}
 	}
 }
 
 func TestAnAgentGetsOnlyThisModelAndItsOwnTools(t *testing.T) {
-	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	client := serve(t, model.Chat, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if want := `{"model":"scripted","tools":[{"type":"function"},{"name":"read"}]}`; string(body) != want || r.Header.Get("Cookie") != "" {
 			t.Errorf("the endpoint got %s with %v", body, r.Header)
