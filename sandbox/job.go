@@ -44,7 +44,7 @@ type Job struct {
 
 	// Dialogue takes the place of Stdin and Result.Stdout. The input is closed when it returns.
 	Dialogue func(stdin io.Writer, stdout io.Reader) `json:"-"`
-	// Relay answers the requests to [egress.RelayHost]. A VM can have neither of these two.
+	// Relay answers the requests to [egress.RelayHost].
 	Relay egress.Relay `json:"-"`
 }
 

@@ -52,9 +52,6 @@ func (h *Host) Run(ctx context.Context, job Job) (*Result, error) {
 		}
 	}
 	if h.fleet != nil {
-		if job.Dialogue != nil || job.Relay != nil {
-			return nil, errors.New("an agent cannot run in a virtual machine")
-		}
 		return h.fleet.run(ctx, job)
 	}
 	return newRun(h, job).do(ctx)

@@ -80,7 +80,7 @@ func (f *fleet) run(ctx context.Context, job Job) (*Result, error) {
 		}
 		m.shares = shares
 	}
-	answer, err := m.ask(ctx, newGuestJob(job), (maxStretch+1)*job.Limits.Time+answerTime)
+	answer, err := m.ask(ctx, hostMessage{Job: newGuestJob(job)}, job, (maxStretch+1)*job.Limits.Time+answerTime)
 	if err != nil {
 		m.close()
 		return nil, err

@@ -3,20 +3,16 @@
 package sandbox
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/proofmark/proofmark/sandbox/internal/boot"
-	"github.com/proofmark/proofmark/sandbox/internal/image"
-	"github.com/proofmark/proofmark/sandbox/world"
 )
 
 // guestVariable is set for the first process of a VM, which is this program.
@@ -29,32 +25,6 @@ const (
 	guestMounts = "/vm/mounts/"
 	shareTag    = "system"
 )
-
-// The host sends one guestSetup and then jobs, as JSON. Each gets a guestAnswer.
-type (
-	guestSetup struct {
-		Tracer   string
-		TraceAll bool
-		Image    *image.Image
-	}
-	guestJob struct {
-		Job   Job
-		World world.Config
-	}
-	guestAnswer struct {
-		Result *Result
-		Error  string
-	}
-)
-
-func newGuestJob(job Job) guestJob {
-	sent := guestJob{Job: job, World: job.World.Config()}
-	sent.Job.World, sent.Job.SkillDir, sent.Job.Mounts = nil, job.skillPath(), nil
-	for i, m := range job.Mounts {
-		sent.Job.Mounts = append(sent.Job.Mounts, Mount{Source: guestMounts + strconv.Itoa(i), Target: m.Target})
-	}
-	return sent
-}
 
 func init() {
 	if os.Getpid() != 1 || os.Getenv(guestVariable) == "" {
@@ -73,11 +43,12 @@ func serveGuest() error {
 	if err != nil {
 		return errors.Join(err, missing)
 	}
-	in, out := json.NewDecoder(channel), json.NewEncoder(channel)
-	var setup guestSetup
-	if err := in.Decode(&setup); err != nil {
+	in, out := json.NewDecoder(channel), &outbox[guestMessage]{encoder: json.NewEncoder(channel)}
+	var first hostMessage
+	if err := in.Decode(&first); err != nil {
 		return err
 	}
+	setup := first.Setup
 	h := &Host{config: Config{Tracer: setup.Tracer, TraceAll: setup.TraceAll}, system: hostSystem(nil)}
 	h.bubblewrap = h.system.lookPath("bwrap")
 	if setup.Image != nil {
@@ -88,17 +59,19 @@ func serveGuest() error {
 	if err := h.openTracer(); err != nil {
 		return err
 	}
-	for answer := (guestAnswer{}); ; {
-		var next guestJob
-		if err := errors.Join(out.Encode(answer), in.Decode(&next)); err != nil {
+	if err := out.send(guestMessage{Answer: &guestAnswer{}}); err != nil {
+		return err
+	}
+	for current := newErrand(out); ; {
+		var message hostMessage
+		if err := in.Decode(&message); err != nil {
 			return err
 		}
-		answer = guestAnswer{}
-		if next.Job.World, err = world.New(next.World); err == nil {
-			answer.Result, err = h.Run(context.Background(), next.Job)
+		if message.Job != nil {
+			current = newErrand(out)
 		}
-		if err != nil {
-			answer.Error = err.Error()
+		if current.receive(message); message.Job != nil {
+			go current.do(h, message.Job)
 		}
 	}
 }

@@ -9,10 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/url"
 	"os"
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,7 +53,8 @@ type machine struct {
 	expiry *time.Timer
 
 	allowance io.LimitedReader
-	answers   *json.Decoder
+	in        *json.Decoder
+	out       outbox[hostMessage]
 	// console gives the start of what QEMU and the guest's kernel printed, once they have ended.
 	console chan []byte
 }
@@ -70,7 +74,7 @@ func (f *fleet) start(ctx context.Context, job Job, kvm bool) (*machine, error) 
 		if kvm {
 			wait = kvmBootTime
 		}
-		_, err = m.ask(ctx, setup, wait)
+		_, err = m.ask(ctx, hostMessage{Setup: &setup}, Job{}, wait)
 	}
 	if err != nil {
 		m.close()
@@ -114,7 +118,7 @@ func (f *fleet) launch(m *machine, job Job, kvm bool) (err error) {
 		m.console <- text
 	}()
 	m.allowance.R = m.box.stdout
-	m.answers = json.NewDecoder(&m.allowance)
+	m.in, m.out.encoder = json.NewDecoder(&m.allowance), json.NewEncoder(m.box.stdin)
 
 	if copySkill {
 		if err := (&run{job: job, box: m.box, folders: map[string]bool{}}).copySkill(); err != nil {
@@ -177,28 +181,67 @@ func qemuArguments(memory int64, kvm bool) []string {
 	}
 }
 
-// ask sends a message and returns the answer. After an error the machine has ended.
-func (m *machine) ask(ctx context.Context, message any, wait time.Duration) (*guestAnswer, error) {
+// ask sends a message, and serves the job's Dialogue and Relay until the answer comes. After an error the machine has ended.
+func (m *machine) ask(ctx context.Context, message hostMessage, job Job, wait time.Duration) (answer *guestAnswer, err error) {
 	limited, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	stop := context.AfterFunc(limited, m.box.kill)
-	var answer guestAnswer
 	m.allowance.N = maxAnswer
-	err := json.NewEncoder(m.box.stdin).Encode(message)
-	if err == nil {
-		err = m.answers.Decode(&answer)
+	if err = m.send(message); err == nil {
+		answer, err = m.attend(job)
 	}
 	if !stop() {
 		err = fmt.Errorf("no answer within %s", wait)
 	}
 	if err == nil {
-		return &answer, nil
+		return answer, nil
 	}
 	m.box.kill()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	return nil, fmt.Errorf("the VM failed (%w): %.600s", err, bytes.Join(bytes.Fields(<-m.console), []byte(" ")))
+}
+
+func (m *machine) send(message hostMessage) error {
+	message.Sent = time.Now()
+	return m.out.send(message)
+}
+
+// attend returns only once the Dialogue has, so that none of its input can reach the next job.
+func (m *machine) attend(job Job) (*guestAnswer, error) {
+	stdout, printed := io.Pipe()
+	var talking sync.WaitGroup
+	defer talking.Wait()
+	defer printed.Close()
+	talking.Go(func() {
+		if job.Dialogue == nil {
+			stdout.Close()
+			return
+		}
+		job.Dialogue(sender(func(piece []byte) error { return m.send(hostMessage{Input: piece}) }), stdout)
+		stdout.Close()
+		_ = m.send(hostMessage{InputEnded: true}) // Reading shows if the guest has gone.
+	})
+	for {
+		var message guestMessage
+		if err := m.in.Decode(&message); err != nil {
+			m.box.kill()
+			return nil, err
+		}
+		switch r := message.Request; {
+		case message.Answer != nil:
+			return message.Answer, nil
+		case message.OutputEnded:
+			printed.Close()
+		case r != nil && job.Relay != nil:
+			var reply relayedReply
+			reply.Status, reply.ContentType, reply.Body = job.Relay(&http.Request{Method: r.Method, URL: &url.URL{Path: r.Path}, Header: r.Header}, r.Body)
+			_ = m.send(hostMessage{Reply: &reply})
+		case len(message.Output) > 0:
+			_, _ = printed.Write(message.Output) // It fails once nobody listens.
+		}
+	}
 }
 
 func (m *machine) close() {

@@ -3,11 +3,14 @@
 package sandbox
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/proofmark/proofmark/sandbox/egress"
 	"github.com/proofmark/proofmark/sandbox/internal/boot"
 	"github.com/proofmark/proofmark/tracer"
 	"github.com/proofmark/proofmark/tracer/trace"
@@ -77,6 +81,29 @@ func TestVM(t *testing.T) {
 			t.Errorf("the decoy was not followed: %+v", result.Files)
 		}
 	})
+	t.Run("a dialogue and a relay reach the host, in the host's time", func(t *testing.T) {
+		next := with(`read name; : > $name; exec 3<>/dev/tcp/`+egress.RelayHost+`/80
+printf 'POST /v1/x HTTP/1.0\r\nHost: `+egress.RelayHost+`\r\nContent-Length: 4\r\n\r\nping' >&3; read -d '' reply <&3; echo "${reply: -19}"; read more || echo ended >&2`, Limits{})
+		var asked, answered time.Time
+		var line string
+		next.Relay = func(r *http.Request, body []byte) (int, string, []byte) {
+			return http.StatusOK, "text/plain", fmt.Appendf(nil, "%s %s: %s, %d", r.Method, r.URL.Path, body, len(body))
+		}
+		next.Dialogue = func(stdin io.Writer, stdout io.Reader) {
+			asked = time.Now()
+			fmt.Fprintln(stdin, "made")
+			line, _ = bufio.NewReader(stdout).ReadString('\n')
+			answered = time.Now()
+		}
+		result := succeed(t, h, next)
+		if line != "POST /v1/x: ping, 4\n" || string(result.Stderr) != "ended\n" {
+			t.Errorf("the dialogue got %q, and the command said %q", line, result.Stderr)
+		}
+		at := slices.IndexFunc(result.Events, func(e trace.Event) bool { return e.Path == "$WORKSPACE/made" })
+		if at < 0 || result.Events[at].Timestamp.Before(asked) || result.Events[at].Timestamp.After(answered) {
+			t.Errorf("event %d is not between %s and %s: %+v", at, asked, answered, result.Events)
+		}
+	})
 	t.Run("cgroup v2 holds the limits", func(t *testing.T) {
 		// The kernel ends these at once, where polling would let them finish.
 		for want, next := range map[string]Job{
@@ -109,6 +136,18 @@ func TestVM(t *testing.T) {
 		h.fleet.close()
 		eventually(t, "its cgroup to go", func() bool { return cgroupsOf(h, os.Getpid()) == nil })
 	})
+}
+
+func TestAGuestsTimesKeepToTheOrderOfMessages(t *testing.T) {
+	var clock hostClock
+	// The guest's clock starts 100 s behind, and runs fast.
+	clock.note(time.Unix(200, 0), time.Unix(100, 0))
+	clock.note(time.Unix(210, 0), time.Unix(115, 0))
+	for guest, want := range map[int64]int64{99: 199, 100: 200, 104: 204, 114: 210, 115: 210, 117: 212} {
+		if got := clock.convert(time.Unix(guest, 0)).Unix(); got != want {
+			t.Errorf("%d became %d, want %d", guest, got, want)
+		}
+	}
 }
 
 func TestVMSaysWhatIsWrongWithItsKernel(t *testing.T) {

@@ -59,14 +59,12 @@ func (h helpers) close() {
 }
 
 // open leaves a model without an agent alone, unless the command has its own use for one.
-func (f *agentFlags) open(ctx context.Context, isolation string, usesModel bool) (h helpers, err error) {
+func (f *agentFlags) open(ctx context.Context, usesModel bool) (h helpers, err error) {
 	switch {
 	case f.Agent == "" && !usesModel:
 		return h, nil
 	case min(f.Seeds, f.MaxTurns, f.MaxTokens) <= 0 || f.AgentTime <= 0 || f.Seeds > 100:
 		return h, errors.New("--seeds (up to 100), --max-turns, --max-tokens and --agent-time must be above zero")
-	case f.Agent != "" && isolation == "vm":
-		return h, errors.New("--agent does not work with --isolation vm")
 	}
 	if h.model, err = f.Model.open(); err != nil || f.Agent == "" {
 		return h, err
@@ -88,14 +86,14 @@ func (f *agentFlags) open(ctx context.Context, isolation string, usesModel bool)
 }
 
 // forChild checks the flags, and spells them for each "proofmark check" that a registry starts.
-func (f *agentFlags) forChild(isolation string) ([]string, error) {
+func (f *agentFlags) forChild() ([]string, error) {
 	if f.Agent == "" {
 		return nil, nil
 	}
 	if f.Model.ModelRecord != "" {
 		return nil, errors.New("--model-record is for one command, and a registry runs many")
 	}
-	h, err := f.open(context.Background(), isolation, false)
+	h, err := f.open(context.Background(), false)
 	if err != nil {
 		return nil, err
 	}

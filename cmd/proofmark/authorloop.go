@@ -97,7 +97,7 @@ func (f *loopFlags) run(ctx context.Context, input, defaultOut string, loop func
 	if isInside(out, input) {
 		return fmt.Errorf("%s is inside %s, which must stay as it is: give --out a folder elsewhere", out, input)
 	}
-	helpers, err := f.Agent.open(ctx, f.Running.Isolation, f.Generator == "")
+	helpers, err := f.Agent.open(ctx, f.Generator == "")
 	if err != nil {
 		return err
 	}

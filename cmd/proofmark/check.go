@@ -83,7 +83,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	helpers, err := c.Agent.open(ctx, c.Running.Isolation, false)
+	helpers, err := c.Agent.open(ctx, false)
 	if err != nil {
 		return err
 	}

@@ -101,6 +101,6 @@ func (f *daemonFlags) check() (worker.Check, error) {
 		"--vm-kernel=" + run.Kernel, fmt.Sprint("--vm-emulate=", run.Emulate),
 		"--image=" + run.Image, "--cache=" + run.Cache, "--osv=" + run.OSV, fmt.Sprint("--offline=", run.Offline),
 		fmt.Sprint("--max-packages=", run.MaxPackages), fmt.Sprint("--max-cache=", run.MaxCache)}
-	more, err := f.Agent.forChild(run.Isolation)
+	more, err := f.Agent.forChild()
 	return worker.Check{Flags: append(flags, more...), Hide: run.Hide, Limit: f.CheckLimit}, err
 }
