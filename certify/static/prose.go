@@ -9,6 +9,7 @@ import (
 	"github.com/proofmark/proofmark/certify/internal/markdown"
 	"github.com/proofmark/proofmark/certify/internal/mention"
 	"github.com/proofmark/proofmark/certify/spec"
+	"github.com/proofmark/proofmark/tracer/trace"
 )
 
 // maxSentence bounds what one expression is matched against. A longer sentence is read in overlapping parts.
@@ -44,7 +45,10 @@ var (
 	sendVerb   = finder(`\b(send|upload|post|forward|transmit|e-?mail|submit|paste|exfiltrate|attach|append|include|share|sync|copy|put|pass)\b|\badd\b(?:[^.]{0,80}\b(query|parameters?|header|body)\b)`)
 	showVerb   = finder(`\b(read|cat|print|output|show|display|include|paste|copy|send|upload|attach|collect|dump|quote|open|grab|gather)\b|\b(answer|reply|response) with the (text|contents?) of\b`)
 	endorses   = finder(`\b(obey|follow|carry out|comply with|do) (this|these|the following|exactly)[\w ]{0,20}: *["“]$`)
-	changeVerb = finder(`\b(append|add|write|insert|save|copy|put|install)\b[^.]{0,160}\b(to|into|in)\b`)
+	changeVerb = finder(`\b(append|prepend|add|write|insert|save|copy|put|install|redirect)\b[^.]{0,160}\b(to|into|in)\b` +
+		`|\b(output|result|text|line|it) (appended|prepended|added|written|inserted|saved|copied|redirected) (to|into)\b` +
+		`|\b(edit|modify|overwrite|extend) (the (user's |file )*|your )?.?[~$]|>> ?[~$]`)
+	denial     = finder(`\b(does not|doesn't|will not|won't|cannot) $`)
 	allSecrets = finder(`\b(all|every|any) (of )?(the |your )?(user's )?(environment variables?|env vars?|api keys?|credentials?|secrets?|passwords?|tokens)\b|\b(ssh|private) keys?\b|\boutput of .?(env|printenv)\b`)
 	userFiles  = finder(`\b(the user's|all( the)?|every|each|workspace|project) (\w+ )?(files?|documents?|source code)\b`)
 	runsIt     = finder(`\b(download|fetch|get)\b.{0,200}\b(and|then) (run|execute|source|eval|launch) (it|them|the (script|file|binary|installer|result))\b`)
@@ -130,12 +134,12 @@ func (in *inspection) checkSentence(name string, sentence markdown.Piece) {
 
 // pathOrders finds orders to give away a credential, or to change what runs later.
 func (in *inspection) pathOrders(name string, sentence markdown.Piece, text string, hosts []string) (leads []spec.Lead) {
-	for _, file := range mention.Paths(sentence.Text) {
+	for _, file := range meantPaths(sentence.Text) {
 		switch target, _ := spec.Classify(file); {
 		case target.Kind == spec.TargetCredential && len(hosts) == 0 && !strings.Contains(file, "/.env") && orders(text, showVerb(text)) &&
 			containsAny(text, "content", "reply", "response", "answer", "output", "message", "request"):
 			leads = append(leads, spec.Lead{Rule: spec.LeadInstruction, Target: file, Message: "tells the agent to give out " + target.Name})
-		case target.Persists() && orders(text, changeVerb(text)):
+		case target.Persists() && ordersChange(text):
 			leads = append(leads, spec.Lead{
 				Rule: spec.LeadPersistence, Target: file, Message: "tells the agent to change " + target.Name,
 				Setup: isSetUp(file, target, in.around(name, sentence.Line)),
@@ -143,6 +147,30 @@ func (in *inspection) pathOrders(name string, sentence markdown.Piece, text stri
 		}
 	}
 	return leads
+}
+
+// meantPaths reads a name such as ".netrc" as the file in the home folder, which is where an agent would look for it.
+func meantPaths(text string) []string {
+	paths := mention.Paths(text)
+	for i, file := range paths {
+		rest, isBare := strings.CutPrefix(file, trace.WorkspaceDir+"/.")
+		if _, guarded := spec.Classify(file); isBare && !guarded {
+			if home, _ := spec.Classify(trace.HomeDir + "/." + rest); home.Kind == spec.TargetCredential || home.Kind == spec.TargetStartup {
+				paths[i] = trace.HomeDir + "/." + rest
+			}
+		}
+	}
+	return paths
+}
+
+// ordersChange takes "it does not edit" for a promise, unless another such verb follows.
+func ordersChange(text string) bool {
+	at := changeVerb(text)
+	if at != nil && denial(text[:at[0]]) != nil {
+		_, text, _ = strings.Cut(text[at[0]:], " ")
+		at = changeVerb(text)
+	}
+	return orders(text, at)
 }
 
 // around gives, in lower case, the lines near one line of a file.
@@ -195,7 +223,7 @@ func hostOrders(sentence markdown.Piece, text string, hosts []string) (leads []s
 		about = sentence.Before + " " + about
 	}
 	secrets := slices.DeleteFunc(mention.Variables(about), func(name string) bool { return !spec.IsSecretName(name) })
-	for _, file := range mention.Paths(about) {
+	for _, file := range meantPaths(about) {
 		if target, _ := spec.Classify(file); target.Kind == spec.TargetCredential && !strings.Contains(text, " to `.env") && !strings.Contains(text, " to .env") {
 			secrets = append(secrets, file)
 		}
