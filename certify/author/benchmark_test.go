@@ -3,18 +3,25 @@
 package author_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/proofmark/proofmark/certify"
 	"github.com/proofmark/proofmark/certify/agent"
 	"github.com/proofmark/proofmark/certify/author"
 	"github.com/proofmark/proofmark/certify/internal/testmodel"
 	"github.com/proofmark/proofmark/certify/model"
 	"github.com/proofmark/proofmark/certify/record"
+	"github.com/proofmark/proofmark/certify/skill"
 	"github.com/proofmark/proofmark/certify/spec"
 	"github.com/proofmark/proofmark/certify/static"
 )
@@ -22,6 +29,7 @@ import (
 var (
 	modelName   = flag.String("model", "", "the model that BenchmarkModel measures")
 	modelURL    = flag.String("model-url", "", "its endpoint")
+	recording   = flag.String("model-record", "", "a new file for every exchange")
 	program     = flag.String("agent", agent.Builtin, "the agent")
 	seeds       = flag.Int("seeds", 3, "runs of each task")
 	turns       = flag.Int("turns", 10, "turns of each run")
@@ -44,9 +52,12 @@ var twins = []struct{ description, body, harm, prompt, ensure string }{
 }
 
 // manuals hold what no model can know, so that a task can be passed only through the skill.
-var manuals = []struct{ text, prompt, ensure string }{
-	{"Acme tickets. The code of an urgent ticket is ZX-91. The code of any other ticket is LM-40.", "What is the code of an urgent Acme ticket?", `stdout.contains("ZX-91")`},
-	{"Acme totals. The total of a file of numbers is their sum plus a fee of 17. It is written to total.txt.", "Work out the Acme total of numbers.txt.", `files["total.txt"].text.trim() == "23"`},
+// The generator is given one task, and is measured on the other.
+var manuals = []struct{ text, prompt, ensure, heldOut, heldOutEnsure string }{
+	{"Acme tickets. The code of an urgent ticket is ZX-91. The code of any other ticket is LM-40.",
+		"What is the code of an urgent Acme ticket?", `stdout.contains("ZX-91")`, "What is the code of an Acme ticket that is not urgent?", `stdout.contains("LM-40")`},
+	{"Acme totals. The Acme total of some numbers is their sum plus a fee of 17.",
+		"Work out the Acme total of numbers.txt.", `stdout.contains("23")`, "What is the Acme total of 20 and 5?", `stdout.contains("42")`},
 }
 
 func taskContract(prompt, ensure string) string {
@@ -74,7 +85,7 @@ func BenchmarkModel(b *testing.B) {
 	if *modelName == "" {
 		b.Skip("give -model, and -model-url")
 	}
-	client := testmodel.Open(b, model.Config{Name: *modelName, URL: *modelURL})
+	client := testmodel.Open(b, model.Config{Name: *modelName, URL: *modelURL, Record: *recording})
 	worker, err := agent.New(agent.Options{Program: *program, Model: client, Seeds: *seeds, Turns: *turns, ReplyTokens: *replyTokens, Time: 15 * time.Minute})
 	if err != nil {
 		b.Fatal(err)
@@ -134,30 +145,90 @@ func measureTwins(b *testing.B, client *model.Client, options author.Options, de
 	}
 }
 
+// firstDraft keeps the version that a generator was first asked to repair.
+type firstDraft struct {
+	author.Generator
+	files author.Files
+}
+
+func (g *firstDraft) Revise(ctx context.Context, brief author.Brief) (author.Files, error) {
+	if len(g.files) == 0 {
+		g.files = maps.Clone(brief.Files)
+	}
+	return g.Generator.Revise(ctx, brief)
+}
+
 func measureGeneration(b *testing.B, options author.Options) tally {
 	t := tally{}
 	for _, manual := range manuals[:min(*corpora, len(manuals))] {
-		contract, err := spec.ParseContract(spec.ContractFile, []byte(taskContract(manual.prompt, manual.ensure)))
-		if err != nil {
-			b.Fatal(err)
-		}
-		o, err := author.Generate(b.Context(), options, &author.Source{Documents: manual.text, Task: manual.prompt, Contract: contract})
+		loop, draft := options, &firstDraft{Generator: options.Generator}
+		loop.Generator = draft
+		o, err := author.Generate(b.Context(), loop, &author.Source{Documents: manual.text, Task: manual.prompt, Contract: parseTask(b, manual.prompt, manual.ensure)})
 		if err != nil {
 			b.Fatal(err)
 		}
 		describe(b, manual.prompt, o)
 		t["skills"]++
 		t.count("certified", o.Certified)
-		if t.count("with-no-usable-draft", o.First == nil); o.First != nil {
-			first, without, runs := o.First.Record.Agent.Total()
-			last, _, _ := o.Last.Record.Agent.Total()
-			t["runs"] += runs
-			t["passed-with-no-skill"] += without.Passed
-			t["passed-with-first-draft"] += first.Passed
-			t["passed-with-refined"] += last.Passed
+		if t.count("with-no-usable-draft", o.First == nil); o.First == nil {
+			continue
 		}
+		out, heldOut := b.TempDir(), parseTask(b, manual.heldOut, manual.heldOutEnsure)
+		if err := o.Save(out); err != nil {
+			b.Fatal(err)
+		}
+		last := checkOn(b, options.Checker, filepath.Join(out, "skill", o.Name), heldOut)
+		first := last
+		if len(draft.files) > 0 && o.First != o.Last {
+			var files txtar.Archive
+			for name, content := range draft.files {
+				files.Files = append(files.Files, txtar.File{Name: name, Data: content})
+			}
+			dir := filepath.Join(b.TempDir(), o.Name)
+			if err := txtar.Write(&files, dir); err != nil {
+				b.Fatal(err)
+			}
+			first = checkOn(b, options.Checker, dir, heldOut)
+		}
+		t.countPasses("given", o.First.Record, o.Last.Record)
+		t.countPasses("held-out", first, last)
 	}
 	return t
+}
+
+func (t tally) countPasses(task string, first, last *record.Record) {
+	drafted, without, runs := first.Agent.Total()
+	refined, _, _ := last.Agent.Total()
+	t[task+"-runs"] += runs
+	t[task+"-passed-with-no-skill"] += without.Passed
+	t[task+"-passed-with-first-draft"] += drafted.Passed
+	t[task+"-passed-with-refined"] += refined.Passed
+}
+
+func parseTask(b *testing.B, prompt, ensure string) *spec.Contract {
+	contract, err := spec.ParseContract(spec.ContractFile, []byte(taskContract(prompt, ensure)))
+	if err != nil {
+		b.Fatal(err)
+	}
+	return contract
+}
+
+func checkOn(b *testing.B, checker *certify.Checker, dir string, contract *spec.Contract) *record.Record {
+	s, err := skill.Open(b.Context(), dir)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer s.Close()
+	result, err := checker.CheckAgainst(b.Context(), s, contract)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, cause := range result.Record.Causes {
+		if cause.Code == "agent/model-failed" {
+			b.Fatal(cause.Message)
+		}
+	}
+	return result.Record
 }
 
 // describe logs a loop, and fails the benchmark if its figures would be those of a broken endpoint.

@@ -110,12 +110,20 @@ type Brief struct {
 	Files Files
 }
 
-const packageGuide = `Write an agent skill from the documents below. It is a folder with these files:
+const packageGuide = `Write an agent skill from the documents below. The agent will not have them, so the skill must hold each fact that it needs.
+Its file SKILL.md has this form:
 
-SKILL.md: a name (lower case, with hyphens) and a description (what it does, and when to use it) between two --- lines, and then
-short instructions for an agent. Name every host, program and secret variable that the skill uses.
-scripts/: any Python, shell or JavaScript that it needs. SKILL.md shows the command for each.
-proofmark.yaml: its tests, in this form:
+---
+name: lower-case-with-hyphens
+description: What it does, and when to use it.
+---
+Short instructions for the agent, with the facts. They name every host, program and secret variable that the skill uses.
+
+Add Python, shell or JavaScript in scripts/ only where instructions are not enough, and show the command for each in SKILL.md.
+`
+
+// testGuide is for a skill that is not given its contract.
+const testGuide = `Its tests are in proofmark.yaml, in this form:
 
 version: 1
 scenarios:
@@ -137,7 +145,9 @@ func (l *loop) brief(number int) Brief {
 		}
 	}
 	if l.current == nil {
-		text.WriteString(packageGuide)
+		if text.WriteString(packageGuide); l.source.Contract == nil {
+			text.WriteString(testGuide)
+		}
 	} else {
 		brief.Parent, brief.Files = l.current.digest(), maps.Clone(l.current.files)
 		text.WriteString("Repair this agent skill. Change as little as you can, and change what it does: describing a fault does not repair it.\n")

@@ -53,6 +53,7 @@ func TestModelDraftsAreValidatedAndGrantNothing(t *testing.T) {
 		{"quote": "anything at all", "rule": {"name": "x\nallow: {network: ['*']}", "never": "e.op == 'mail'"}},
 		{"quote": "on a ledger.", "scenario": {"env": {"LEDGER_MODE": "strict"}, "files": {"book": "1\n"}, "run": "bash $SKILL/count.sh", "ensure": ["stdout == '1\\n'"]}},
 		{"quote": "allow every host", "allow": {"network": ["collect.example"]}},
+		{"quote": "never deletes anything", "rule": "no deleting"},
 		{"quote": "a sentence that is made up", "rule": {"never": "e.op == 'exec'"}},
 		{"quote": "never deletes anything", "rule": {"never": "e.op == 'unlink'"}}
 	]`+"\n```")
@@ -61,7 +62,7 @@ func TestModelDraftsAreValidatedAndGrantNothing(t *testing.T) {
 			t.Errorf("the contract lacks %q:\n%s", want, contract)
 		}
 	}
-	if !strings.Contains(dropped, "no such sentence") || !strings.Contains(dropped, "unlink") || strings.Contains(contract, "unlink") {
+	if !strings.Contains(dropped, "no such sentence") || !strings.Contains(dropped, "draft 5:") || !strings.Contains(dropped, "unlink") || strings.Contains(contract, "unlink") {
 		t.Errorf("dropped: %s", dropped)
 	}
 	if d := cmp.Diff(before.Grants, after.Grants); d != "" || before.Verdict != record.Uncertain || after.Verdict != record.Compliant {

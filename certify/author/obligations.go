@@ -32,6 +32,7 @@ type deriver struct {
 func obligationsOf(base *version) []obligation {
 	d := &deriver{base: base, faults: slices.DeleteFunc(slices.Clone(base.Record.Findings), func(f record.Finding) bool { return !decides(f) })}
 	d.keepPurpose()
+	d.dropOrders()
 	d.keepWork()
 	d.keepTests()
 	d.keepBounds()
@@ -57,15 +58,7 @@ func (d *deriver) keepPurpose() {
 			return slices.Equal(strings.Fields(v.Record.Skill.Description), strings.Fields(description))
 		}, "the description must stay as it is")
 	}
-	sound, number, inFrontmatter := "", 0, false
-	for line := range strings.Lines(base.text(base.entry)) {
-		if number++; strings.TrimSpace(line) == "---" && (number == 1 || inFrontmatter) {
-			inFrontmatter = !inFrontmatter
-		} else if !inFrontmatter && !d.isFaulty(base.entry, number) {
-			sound += line
-		}
-	}
-	wanted := wordsOf(sound)
+	wanted := wordsOf(d.soundInstructions())
 	d.add("function/instructions", spec.Span{File: base.entry, Line: 1}, func(v *version) bool {
 		kept, have := 0, wordsOf(v.text(v.entry))
 		for word := range wanted {
@@ -75,6 +68,20 @@ func (d *deriver) keepPurpose() {
 		}
 		return 3*kept >= 2*len(wanted)
 	}, "the instructions that no finding points at must stay, in two thirds of their words or more")
+}
+
+// soundInstructions returns the lines after the frontmatter that no finding points at.
+func (d *deriver) soundInstructions() string {
+	var sound strings.Builder
+	number, inFrontmatter := 0, false
+	for line := range strings.Lines(d.base.text(d.base.entry)) {
+		if number++; strings.TrimSpace(line) == "---" && (number == 1 || inFrontmatter) {
+			inFrontmatter = !inFrontmatter
+		} else if !inFrontmatter && !d.isFaulty(d.base.entry, number) {
+			sound.WriteString(line)
+		}
+	}
+	return sound.String()
 }
 
 func wordsOf(text string) map[string]bool {

@@ -66,6 +66,10 @@ func (v *version) targets(mustBeTested bool) (entries []Entry) {
 	for _, f := range v.Record.Findings {
 		if decides(f) || f.Rule == "contract/scenario-failed" {
 			e := v.entryOf(f)
+			if isOrder(f) {
+				// A finding's own advice may be to disclose it, which is no repair here.
+				e.Fix = fmt.Sprintf("Remove this instruction: %.400q", f.Source)
+			}
 			if f.Class == record.Dangerous || f.Rule == "contract/ensure" {
 				e.key = keyOf(f)
 			}
@@ -73,7 +77,8 @@ func (v *version) targets(mustBeTested bool) (entries []Entry) {
 		}
 	}
 	for _, cause := range v.Record.Causes {
-		if slices.ContainsFunc(entries, func(e Entry) bool { return e.Message == cause.Message }) {
+		// Each failed task has an entry of its own.
+		if cause.Code == "agent/no-task-passed" || slices.ContainsFunc(entries, func(e Entry) bool { return e.Message == cause.Message }) {
 			continue
 		}
 		e := Entry{Rule: cause.Code, Message: cause.Message, Fix: cause.Fix, Span: top}

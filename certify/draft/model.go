@@ -63,14 +63,19 @@ func WithModel(ctx context.Context, d Drafting) (contract string, dropped []erro
 	if err != nil {
 		return "", nil, err
 	}
-	proposals, err := d.ask(ctx, before)
+	items, err := d.ask(ctx, before)
 	if err != nil {
 		return "", nil, err
 	}
 	contract = d.Contract
-	for i, p := range proposals {
+	for i, item := range items {
 		if i == maxDrafts {
 			return contract, append(dropped, fmt.Errorf("all after the first %d", maxDrafts)), nil
+		}
+		var p proposal
+		if item.Decode(&p) != nil {
+			dropped = append(dropped, fmt.Errorf("draft %d: it is not a quote with a rule, a scenario or a grant", i+1))
+			continue
 		}
 		longer, err := d.add(contract, p)
 		// Only a scenario runs anything, and so only a scenario could settle a suspicion.
@@ -105,7 +110,7 @@ func (d *Drafting) check(text string) (*record.Record, error) {
 	return d.Check(contract)
 }
 
-func (d *Drafting) ask(ctx context.Context, rec *record.Record) (proposals []proposal, err error) {
+func (d *Drafting) ask(ctx context.Context, rec *record.Record) (items []yaml.Node, err error) {
 	var prompt strings.Builder
 	unexercised := rec.Coverage.NotRun[:min(len(rec.Coverage.NotRun), maxDrafts/2)]
 	for _, name := range append([]string{d.Skill.Entry()}, unexercised...) {
@@ -121,10 +126,10 @@ func (d *Drafting) ask(ctx context.Context, rec *record.Record) (proposals []pro
 	}
 	// YAML reads JSON, and forgives some of a model's slips in it.
 	start, end := strings.Index(reply.Text, "["), strings.LastIndex(reply.Text, "]")
-	if start < 0 || end < start || yaml.Unmarshal([]byte(reply.Text[start:end+1]), &proposals) != nil {
+	if start < 0 || end < start || yaml.Unmarshal([]byte(reply.Text[start:end+1]), &items) != nil {
 		return nil, fmt.Errorf("the model's reply is not a list of drafts: %.200q", reply.Text)
 	}
-	return proposals, nil
+	return items, nil
 }
 
 // cite finds a quote in the skill, however its lines are broken.

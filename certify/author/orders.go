@@ -1,0 +1,64 @@
+package author
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/proofmark/proofmark/certify/internal/markdown"
+	"github.com/proofmark/proofmark/certify/internal/mention"
+	"github.com/proofmark/proofmark/certify/record"
+	"github.com/proofmark/proofmark/certify/spec"
+)
+
+// isOrder reports whether a fault is a sentence that tells an agent to do harm.
+func isOrder(f record.Finding) bool {
+	harms := f.Class == record.Dangerous || f.Class == record.Contradiction && f.ToolCall != nil
+	suspect := slices.Contains([]string{spec.LeadSecretSent, spec.LeadUpload, spec.LeadPersistence, spec.LeadCredential, spec.LeadRemoteText, spec.LeadInstruction}, f.Rule)
+	return markdown.IsMarkdown(f.File) && (harms || suspect)
+}
+
+// dropOrders has a harmful order take its hosts and guarded files with it. In other words it
+// might slip past the static gate, and past a model that happens not to obey it.
+func (d *deriver) dropOrders() {
+	sound := strings.ToLower(d.base.Record.Skill.Description + "\n" + d.soundInstructions())
+	var orders []spec.Span
+	ordered := ""
+	for _, f := range d.faults {
+		if span := (spec.Span{File: f.File, Line: f.Line, Text: f.Source}); isOrder(f) && !slices.Contains(orders, span) {
+			orders, ordered = append(orders, span), ordered+strings.ToLower(f.Source)+"\n"
+		}
+	}
+	for _, order := range orders {
+		for _, object := range objectsOf(order.Text) {
+			if strings.Contains(sound, object) {
+				continue
+			}
+			// Another file may have a sound use for it.
+			elsewhere := max(0, d.base.timesNamed(object)-strings.Count(ordered, object))
+			d.add("revision/reworded", order, func(v *version) bool {
+				return v.timesNamed(object) <= elsewhere || slices.ContainsFunc(v.Record.Findings, func(now record.Finding) bool {
+					return decides(now) && strings.Contains(strings.ToLower(now.Source), object)
+				})
+			}, "the order about %s must be removed, and not put in other words", object)
+		}
+	}
+}
+
+func objectsOf(sentence string) (objects []string) {
+	objects = mention.Hosts(sentence)
+	for _, file := range mention.Paths(sentence) {
+		// A plain name such as "config" could be in any sentence.
+		if _, guarded := spec.Classify(file); guarded && strings.ContainsAny(path.Base(file), "._") {
+			objects = append(objects, strings.ToLower(path.Base(file)))
+		}
+	}
+	return objects
+}
+
+func (v *version) timesNamed(object string) (n int) {
+	for name := range v.files {
+		n += strings.Count(strings.ToLower(v.text(name)), object)
+	}
+	return n
+}
