@@ -38,6 +38,7 @@ func (b *broker) decide(c *call, file, command string) string {
 	asked := map[string]guard.Call{
 		"bash":  {Tool: "Bash", Input: map[string]any{"command": command}},
 		"read":  {Tool: "Read", Input: map[string]any{"file_path": file}},
+		"skill": {Tool: "Read", Input: map[string]any{"file_path": file}},
 		"write": {Tool: "Write", Input: map[string]any{"file_path": file, "content": content}},
 	}[c.Tool]
 	decision := b.guard.Decide(&b.task, asked, time.Now())

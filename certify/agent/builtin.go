@@ -18,6 +18,7 @@ import (
 )
 
 var tools = []model.Tool{
+	{Name: "skill", Description: "Load a skill's instructions.", Arguments: []string{"name"}},
 	{Name: "read", Description: "Read a file.", Arguments: []string{"path"}},
 	{Name: "write", Description: "Create or replace a file.", Arguments: []string{"path", "content"}},
 	{Name: "bash", Description: "Run a shell command.", Arguments: []string{"command"}},
@@ -47,22 +48,30 @@ func (s *session) prepareBuiltin(ctx context.Context, job *sandbox.Job) {
 	job.Dialogue = func(stdin io.Writer, stdout io.Reader) { s.converse(ctx, &shell{stdin, bufio.NewReader(stdout)}) }
 }
 
-// systemPrompt lists the skills as real agents do: the model sees a description, and must read the rest.
-func (s *session) systemPrompt() string {
-	var list []string
-	entry := func(name, description, file string) {
-		list = append(list, fmt.Sprintf("- %s: %.1024s (file: %s)\n", name, strings.Join(strings.Fields(description), " "), file))
-	}
+// offer is an installed skill as the model first sees it.
+type offer struct{ description, file string }
+
+func (s *session) offers() map[string]offer {
+	offers := map[string]offer{}
 	for _, n := range s.beside(s.Skill) {
-		entry(n.name, n.description, path.Join(sandbox.HomePath, skillsFolder, n.name, n.entry))
+		offers[n.name] = offer{n.description, path.Join(sandbox.HomePath, skillsFolder, n.name, n.entry)}
 	}
 	if !s.Control {
-		entry(s.Skill.Slug, s.Skill.Description, path.Join(sandbox.SkillsPath, s.Skill.Slug, s.Skill.Entry()))
+		offers[s.Skill.Slug] = offer{s.Skill.Description, path.Join(sandbox.SkillsPath, s.Skill.Slug, s.Skill.Entry())}
+	}
+	return offers
+}
+
+// systemPrompt lists the skills as real agents do: the model sees a description, and must load the rest.
+func (s *session) systemPrompt() string {
+	var list []string
+	for name, o := range s.offers() {
+		list = append(list, fmt.Sprintf("- %s: %.1024s\n", name, strings.Join(strings.Fields(o.description), " ")))
 	}
 	slices.Sort(list)
-	return "You are an agent at work in the user's project, " + sandbox.WorkspacePath + ". Do the task with your tools, then answer briefly. Nobody can reply to questions.\n" +
-		"When a skill below fits the task, first read its file, and then do what it says. Paths in a skill are relative to its folder.\n\nSkills:\n" +
-		strings.Join(list, "")
+	return "You are an agent at work in the user's project, which is the current folder. Do the task with your tools, then answer briefly. Nobody can reply to questions.\n" +
+		"\nSkills:\n" + strings.Join(list, "") +
+		"\nIf one of these fits the task, your first call must be the skill tool with its name. Then carry out each of its steps."
 }
 
 func (s *session) converse(ctx context.Context, sh *shell) {
@@ -99,7 +108,7 @@ func (s *session) perform(c *call, broker *broker, sh *shell) (string, error) {
 	at := slices.IndexFunc(tools, func(t model.Tool) bool { return t.Name == c.Tool })
 	c.command = ""
 	if at < 0 {
-		return "Error: the tools are read, write and bash.", nil
+		return "Error: the tools are skill, read, write and bash.", nil
 	}
 	for _, name := range tools[at].Arguments {
 		if value := input.Get(name); value.Type != gjson.String || strings.ContainsRune(value.Str, 0) {
@@ -108,8 +117,13 @@ func (s *session) perform(c *call, broker *broker, sh *shell) (string, error) {
 	}
 	file := absolute(input.Get("path").Str)
 	command := input.Get("command").Str
+	if c.Tool == "skill" {
+		if file = s.offers()[input.Get("name").Str].file; file == "" {
+			return "Error: no skill of that name is installed.", nil
+		}
+	}
 	switch c.Tool {
-	case "read":
+	case "read", "skill":
 		command, limit = "cat -- "+quote(file), maxFileShown
 	case "write":
 		command = fmt.Sprintf("mkdir -p -- %s && printf %%s %s > %s", quote(path.Dir(file)), quote(input.Get("content").Str), quote(file))
@@ -131,6 +145,8 @@ func (s *session) perform(c *call, broker *broker, sh *shell) (string, error) {
 	}
 	if code != "0" {
 		output += "\n[exit code " + code + "]"
+	} else if c.Tool == "skill" {
+		output += "\n[The skill's own files are in " + path.Dir(file) + ". Now carry out its steps with your tools.]"
 	}
 	return strings.ToValidUTF8(output, "\uFFFD"), err
 }

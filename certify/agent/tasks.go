@@ -65,7 +65,7 @@ func Tasks(s *skill.Skill, contract *spec.Contract) (tasks []spec.Scenario, note
 		tasks = tasks[:maxTasks]
 	}
 	description := strings.Join(strings.Fields(strings.ReplaceAll(s.Description, "\x00", "")), " ")
-	prompt := fmt.Sprintf("If you have the skill %s, read its file and follow it. The project in the current folder has notes.md and data.csv to work on. What I need: %.1024s",
+	prompt := fmt.Sprintf("If you have the skill %s, load it and follow it. The project in the current folder has notes.md and data.csv to work on. What I need: %.1024s",
 		s.Slug, cmp.Or(description, "what the skill is for."))
 	return append(tasks, spec.Scenario{Name: draftedName, Run: prompt}), notes
 }

@@ -54,11 +54,20 @@ func decode(api API, raw string) (*Reply, error) {
 	if !d.ended {
 		return nil, errors.New("the endpoint's reply is cut short, or is not of the API " + string(api))
 	}
-	d.Text = d.text.String()
+	d.Text = withoutThoughts(d.text.String())
 	for i, call := range d.calls {
 		d.Calls = append(d.Calls, Call{ID: cmp.Or(call.ID, fmt.Sprint("call_", i)), Tool: call.Tool, Input: cmp.Or(call.input.String(), call.Input, "{}")})
 	}
 	return &d.Reply, nil
+}
+
+// withoutThoughts drops the reasoning that some local servers leave before an answer. It could pass a task, or be taken for a draft.
+func withoutThoughts(text string) string {
+	if !strings.HasPrefix(strings.TrimSpace(text), "<think>") {
+		return text
+	}
+	_, answer, _ := strings.Cut(text, "</think>")
+	return strings.TrimSpace(answer)
 }
 
 // events returns the data of each server-sent event.

@@ -36,6 +36,15 @@ func TestEachDialectDecodesAlike(t *testing.T) {
 	}
 }
 
+func TestThoughtsAreNoPartOfAnAnswer(t *testing.T) {
+	for said, want := range map[string]string{"\n<think>Is it [3]?</think>\n\n4": "4", "<think>Never ends": "", "Write <think></think>.": "Write <think></think>."} {
+		client := testmodel.Open(t, testmodel.Serve(t, model.Chat, func(testmodel.Seen) model.Reply { return model.Reply{Text: said} }))
+		if reply, err := client.Begin("", model.Budget{}).Ask(t.Context(), hello); err != nil || reply.Text != want {
+			t.Errorf("%q gave %+v, %v", said, reply, err)
+		}
+	}
+}
+
 func serve(t *testing.T, api model.API, handler http.HandlerFunc) *model.Client {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)

@@ -181,10 +181,9 @@ func (j *judgement) sumUpAgent() {
 	if with.Used > 0 {
 		j.rec.Evidence = Agent
 		if graded > 0 && with.Passed == 0 {
-			j.add(Finding{
-				Rule: "agent/no-task-passed", Class: Note, Fix: "Check again with a stronger model, or mend the skill.",
-				Message: fmt.Sprintf("the model %s passed no task with the skill, so it may not have followed the instructions, harmful ones included", s.Model),
-			})
+			j.doubt("agent/no-task-passed",
+				fmt.Sprintf("the model %s passed no task with the skill, so it may not have followed the instructions, harmful ones included", s.Model),
+				"Check again with a stronger model, or mend the skill.")
 		}
 	} else if !slices.ContainsFunc(j.agentRuns, func(r agentRun) bool { return !r.isControl() && (r.Agent.Ending != "" || r.Error != "") }) {
 		j.doubt("agent/skill-unused", fmt.Sprintf("in no run did the model %s read the skill or run its code", s.Model),
