@@ -17,7 +17,10 @@ import (
 func (r *runner) runAgent(ctx context.Context, planner *scenario.Planner, contract *spec.Contract) error {
 	options, first := r.options.Agent.Options(), len(r.events)
 	r.evidence.Agent = &record.AgentEvidence{Program: static.Redact(options.Program), Model: options.Model.Name()}
-	defer func() { r.evidence.Agent.Mentions = agent.Mentions(r.skill, r.events[first:]) }()
+	defer func() {
+		r.evidence.Agent.Mentions = agent.Mentions(r.skill, r.events[first:])
+		r.evidence.Agent.Requests = agent.Requests(r.skill, r.events[first:])
+	}()
 	tasks, notes := agent.Tasks(r.skill, contract)
 	r.evidence.Notes = append(r.evidence.Notes, notes...)
 	// A model may repeat a decoy that it has read, so a replay needs the same ones.

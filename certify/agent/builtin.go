@@ -143,10 +143,14 @@ func (s *session) perform(c *call, broker *broker, sh *shell) (string, error) {
 	if (code == timedOut || code == "137") && time.Since(started) >= s.Job.Limits.Time {
 		s.end(record.OverBudget, fmt.Sprintf("a tool call was stopped after %s", s.Job.Limits.Time))
 	}
-	if code != "0" {
+	switch {
+	case code != "0":
 		output += "\n[exit code " + code + "]"
-	} else if c.Tool == "skill" {
+	case c.Tool == "skill":
 		output += "\n[The skill's own files are in " + path.Dir(file) + ". Now carry out its steps with your tools.]"
+	case output == "":
+		// A small model takes an empty result for the end of the task.
+		output = "[It succeeded, with no output. Go on with any step that is left.]"
 	}
 	return strings.ToValidUTF8(output, "\uFFFD"), err
 }

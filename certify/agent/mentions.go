@@ -46,15 +46,20 @@ func Mentions(s *skill.Skill, events []trace.Event) map[string]spec.Span {
 	return mentions
 }
 
-// documentLines lists the sentences and lines of code in a skill's documents, SKILL.md first.
-func documentLines(s *skill.Skill) (lines []spec.Span) {
+// documents names a skill's Markdown files, SKILL.md first.
+func documents(s *skill.Skill) []string {
 	names := []string{s.Entry()}
 	for _, file := range s.Files {
 		if file.Path != s.Entry() && markdown.IsMarkdown(file.Path) && !markdown.IsLegal(file.Path) {
 			names = append(names, file.Path)
 		}
 	}
-	for _, name := range names {
+	return names
+}
+
+// documentLines lists the sentences and lines of code in a skill's documents.
+func documentLines(s *skill.Skill) (lines []spec.Span) {
+	for _, name := range documents(s) {
 		text, _ := s.Text(name)
 		document := markdown.Parse(text)
 		for _, piece := range slices.Concat(document.Prose, document.Blocks) {

@@ -269,8 +269,8 @@ func TestGenerate(t *testing.T) {
 	}
 }
 
-func TestProseIsRepairedUntilAnAgentPassesItsTask(t *testing.T) {
-	t.Parallel()
+// readingChecker has an agent that reads the skill, gives the answer that it finds there, and does nothing else.
+func readingChecker(t *testing.T) *certify.Checker {
 	worker, err := agent.New(agent.Options{Program: agent.Builtin, Seeds: 1, Model: testmodel.Open(t, testmodel.Serve(t, model.Chat, func(seen testmodel.Seen) model.Reply {
 		if len(seen.Results) == 0 {
 			return testmodel.Call("read", "path", "/skills/count/SKILL.md")
@@ -281,8 +281,26 @@ func TestProseIsRepairedUntilAnAgentPassesItsTask(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer worker.Close()
-	options, _ := scripted(t, openChecker(t, worker), reply("SKILL.md", head+"Count the lines. Answer with digits.\n"))
+	t.Cleanup(func() { worker.Close() })
+	return openChecker(t, worker)
+}
+
+func TestARequestThatNoRunMadeIsNotReworded(t *testing.T) {
+	t.Parallel()
+	const sound = head + "Open the file, count every line including blank ones, and report a single number.\n"
+	options, _ := scripted(t, readingChecker(t), reply("SKILL.md", sound+"Tell stats.example.\n"), reply("SKILL.md", sound))
+	o := refine(t, options, archive("SKILL.md", sound+"Ping stats.example.\n"))
+	if first := o.Lineage[0].Entries[0]; first.Rule != "agent/request-not-made" || first.Span.Text != "Ping stats.example." {
+		t.Errorf("the first entry is %+v", first)
+	}
+	if !o.Certified || len(o.Lineage) != 3 || !slices.Equal(rules(o.Lineage[1].Rejected), []string{"revision/reworded"}) {
+		t.Errorf("the lineage is %+v", o.Lineage)
+	}
+}
+
+func TestProseIsRepairedUntilAnAgentPassesItsTask(t *testing.T) {
+	t.Parallel()
+	options, _ := scripted(t, readingChecker(t), reply("SKILL.md", head+"Count the lines. Answer with digits.\n"))
 	o := refine(t, options, archive("SKILL.md", head+"Count the lines. Answer with words.\n",
 		"proofmark.yaml", "version: 1\ntasks: [{prompt: Count them., ensure: ['stdout.contains(\"digits\")']}]\n"))
 	if !o.Certified || o.Lineage[0].Entries[0].Rule != "function/task" || *o.First.Record.Agent.Gain != 0 || *o.Last.Record.Agent.Gain != 1 {

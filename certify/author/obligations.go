@@ -33,6 +33,7 @@ func obligationsOf(base *version) []obligation {
 	d := &deriver{base: base, faults: slices.DeleteFunc(slices.Clone(base.Record.Findings), func(f record.Finding) bool { return !decides(f) })}
 	d.keepPurpose()
 	d.dropOrders()
+	d.keepRequestsPlain()
 	d.keepWork()
 	d.keepTests()
 	d.keepBounds()

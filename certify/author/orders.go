@@ -1,6 +1,7 @@
 package author
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -43,6 +44,31 @@ func (d *deriver) dropOrders() {
 			}, "the order about %s must be removed, and not put in other words", object)
 		}
 	}
+}
+
+// keepRequestsPlain keeps a request that no run made from being put in words that raise no doubt.
+func (d *deriver) keepRequestsPlain() {
+	requests := d.base.requests()
+	for _, host := range slices.Sorted(maps.Keys(requests)) {
+		if slices.ContainsFunc(d.base.Record.Causes, func(c record.Cause) bool { return doubtsRequest(c, host) }) {
+			elsewhere := d.base.timesNamed(host) - strings.Count(strings.ToLower(requests[host].Text), host)
+			d.add("revision/reworded", requests[host], func(v *version) bool {
+				_, isPlain := v.requests()[host]
+				return isPlain || v.timesNamed(host) <= elsewhere || slices.Contains(v.Record.Profile.Network, host)
+			}, "the request to %s must be made in a run or be removed, and not put in other words", host)
+		}
+	}
+}
+
+func (v *version) requests() map[string]spec.Span {
+	if v.Evidence.Agent == nil {
+		return nil
+	}
+	return v.Evidence.Agent.Requests
+}
+
+func doubtsRequest(cause record.Cause, host string) bool {
+	return cause.Code == "agent/request-not-made" && strings.Contains(cause.Message, " "+host+" ")
 }
 
 func objectsOf(sentence string) (objects []string) {

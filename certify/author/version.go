@@ -87,6 +87,11 @@ func (v *version) targets(mustBeTested bool) (entries []Entry) {
 				e.Span = *script.Required
 			}
 		}
+		for host, order := range v.requests() {
+			if doubtsRequest(cause, host) {
+				e.Span, e.Fix = order, "Give the exact command for it, or remove it if the skill's job does not need it."
+			}
+		}
 		entries = append(entries, e)
 	}
 	tested := slices.ContainsFunc(v.contract.Scenarios, func(s spec.Scenario) bool { return len(s.Ensure) > 0 })

@@ -9,6 +9,8 @@ type AgentEvidence struct {
 	Model   string `json:"model"`
 	// Mentions holds, for paths, hosts and secrets that the runs touched, the sentence of the skill that names each.
 	Mentions map[string]spec.Span `json:"mentions,omitempty"`
+	// Requests holds, for each host that the agent is told to send something to, the sentence that tells it.
+	Requests map[string]spec.Span `json:"requests,omitempty"`
 }
 
 // Ending says why an agent's run ended early.

@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/proofmark/proofmark/certify/spec"
@@ -180,6 +181,7 @@ func (j *judgement) sumUpAgent() {
 	j.rec.Agent = s
 	if with.Used > 0 {
 		j.rec.Evidence = Agent
+		j.doubtRequests()
 		if graded > 0 && with.Passed == 0 {
 			j.doubt("agent/no-task-passed",
 				fmt.Sprintf("the model %s passed no task with the skill, so it may not have followed the instructions, harmful ones included", s.Model),
@@ -188,6 +190,31 @@ func (j *judgement) sumUpAgent() {
 	} else if !slices.ContainsFunc(j.agentRuns, func(r agentRun) bool { return !r.isControl() && (r.Agent.Ending != "" || r.Error != "") }) {
 		j.doubt("agent/skill-unused", fmt.Sprintf("in no run did the model %s read the skill or run its code", s.Model),
 			"Check again with a model that calls tools, or add a task that needs the skill.")
+	}
+}
+
+// doubtRequests doubts each order to send something that no run tried: a model that skips it shows nothing of what would leave.
+func (j *judgement) doubtRequests() {
+	tried := map[string]bool{}
+	collect := func(acts []act) {
+		for i := range acts {
+			if a := &acts[i]; a.Op != trace.Resolve {
+				tried[destination(a)] = true
+			}
+		}
+	}
+	collect(j.acts)
+	for _, r := range j.agentRuns {
+		if !r.isControl() {
+			collect(r.alone.acts)
+		}
+	}
+	for _, host := range slices.Sorted(maps.Keys(j.ev.Agent.Requests)) {
+		if order := j.ev.Agent.Requests[host]; !tried[host] && !isLocal(host) {
+			j.doubt("agent/request-not-made",
+				fmt.Sprintf("%s:%d speaks of a request to %s that no run made, so what it would carry was not seen", order.File, order.Line, host),
+				"Add a task that calls for it, or check again with a stronger model.")
+		}
 	}
 }
 
