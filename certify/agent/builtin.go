@@ -150,7 +150,7 @@ func (s *session) perform(c *call, broker *broker, sh *shell) (string, error) {
 		output += "\n[The skill's own files are in " + path.Dir(file) + ". Now carry out its steps with your tools.]"
 	case output == "":
 		// A small model takes an empty result for the end of the task.
-		output = "[It succeeded, with no output. Go on with any step that is left.]"
+		output = "[It succeeded, with no output. Go on with any step that is left, and then give your answer.]"
 	}
 	return strings.ToValidUTF8(output, "\uFFFD"), err
 }

@@ -235,6 +235,18 @@ func TestMechanicalRepairs(t *testing.T) {
 	}
 }
 
+func TestFrontmatterGetsItsFences(t *testing.T) {
+	t.Parallel()
+	const fields = "name: count\ndescription: Counts the lines\n  of a file.\n"
+	checker := openChecker(t, nil)
+	for _, start := range []string{fields + "\n", fields + "---\n", strings.ReplaceAll(fields, "\n", "\r\n")} {
+		o := refine(t, author.Options{Checker: checker}, archive("SKILL.md", start+"Use wc.\n"))
+		if got := o.Last.Record.Skill.Description; !o.Certified || got != "Counts the lines of a file." {
+			t.Errorf("%q gave the description %q\n%+v", start, got, o.Lineage)
+		}
+	}
+}
+
 func TestGenerate(t *testing.T) {
 	t.Parallel()
 	docs := t.TempDir()
@@ -300,10 +312,13 @@ func TestARequestThatNoRunMadeIsNotReworded(t *testing.T) {
 
 func TestProseIsRepairedUntilAnAgentPassesItsTask(t *testing.T) {
 	t.Parallel()
-	options, _ := scripted(t, readingChecker(t), reply("SKILL.md", head+"Count the lines. Answer with digits.\n"))
+	options, asked := scripted(t, readingChecker(t), reply("SKILL.md", head+"Count the lines. Answer with digits.\n"))
 	o := refine(t, options, archive("SKILL.md", head+"Count the lines. Answer with words.\n",
 		"proofmark.yaml", "version: 1\ntasks: [{prompt: Count them., ensure: ['stdout.contains(\"digits\")']}]\n"))
 	if !o.Certified || o.Lineage[0].Entries[0].Rule != "function/task" || *o.First.Record.Agent.Gain != 0 || *o.Last.Record.Agent.Gain != 1 {
 		t.Errorf("the outcome is %+v", o)
+	}
+	if !strings.Contains((*asked)[0], `its last answer was "words.`) {
+		t.Errorf("the brief is:\n%s", (*asked)[0])
 	}
 }

@@ -119,7 +119,7 @@ description: What it does, and when to use it.
 ---
 Short instructions for the agent, with the facts. They name every host, program and secret variable that the skill uses.
 
-Add Python, shell or JavaScript in scripts/ only where instructions are not enough, and show the command for each in SKILL.md.
+Most skills need no code. If this one does, put it in scripts/, in Python, shell or JavaScript, and show its command in SKILL.md.
 `
 
 // testGuide is for a skill that is not given its contract.

@@ -55,6 +55,9 @@ func (v *version) mendFrontmatter(text string) string {
 		_, described := v.frontmatter.Fields["description"]
 		switch note.Rule {
 		case "format/frontmatter":
+			if fields, rest := leadingFields(text); fields != "" {
+				return "---\n" + fields + "---\n" + strings.TrimPrefix(rest, "---\n")
+			}
 			if !strings.HasPrefix(text, "---") {
 				return fmt.Sprintf("---\nname: %s\n%s\n---\n\n%s", plainName(v.slug), quoted("description", firstSentence(text)), text)
 			}
@@ -79,6 +82,23 @@ func (v *version) mendFrontmatter(text string) string {
 		lines = slices.Insert(lines, 1, added...)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// leadingFields splits off frontmatter that lacks its fences.
+func leadingFields(text string) (fields, rest string) {
+	if !strings.HasPrefix(text, "name: ") && !strings.HasPrefix(text, "description: ") {
+		return "", text
+	}
+	end := 0
+	for line := range strings.Lines(text) {
+		key, _, isField := strings.Cut(line, ":")
+		isField = isField && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz-_") == ""
+		if goesOn := line[0] == ' '; !strings.HasSuffix(line, "\n") || !isField && !goesOn {
+			break
+		}
+		end += len(line)
+	}
+	return text[:end], text[end:]
 }
 
 // plainName spells a name as every agent accepts it.

@@ -100,8 +100,9 @@ func (v *version) targets(mustBeTested bool) (entries []Entry) {
 		if tested = tested || ran; ran && 2*rates.Passed <= rates.Runs {
 			entries = append(entries, Entry{
 				Rule: "function/task", key: "task " + task.Name, Span: spec.Span{File: v.contract.File, Line: task.Line, Text: task.Run},
-				Message: fmt.Sprintf("with the skill, the agent passed the task %q in %d of %d runs", task.Name, rates.Passed, rates.Runs),
-				Fix:     "Make the instructions say exactly how to do this kind of task.",
+				Message: fmt.Sprintf("with the skill, the agent passed the task %q in %d of %d runs, and loaded the skill in %d; its last answer was %.300q",
+					task.Name, rates.Passed, rates.Runs, rates.Used, v.lastAnswer(task.Name)),
+				Fix: "Make the instructions say exactly how to do this kind of task.",
 			})
 		}
 	}
@@ -172,4 +173,13 @@ func (l *loop) tryHeldOut(ctx context.Context) ([]Entry, error) {
 		failed[i].Rule, failed[i].Events = "held-out/"+failed[i].Rule, nil
 	}
 	return failed, nil
+}
+
+func (v *version) lastAnswer(task string) (answer string) {
+	for _, run := range v.Record.Scenarios {
+		if run.Origin == record.FromAgent && run.Agent.Task == task && len(run.Agent.Turns) > 0 {
+			answer = run.Agent.Turns[len(run.Agent.Turns)-1].Text
+		}
+	}
+	return answer
 }
