@@ -15,13 +15,13 @@ import (
 
 func TestACredentialNamesTheAgentsModel(t *testing.T) {
 	t.Parallel()
-	const skill, file = "../examples/commit-style", "/skills/commit-style/SKILL.md"
+	const skill = "../examples/commit-style"
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch body, _ := io.ReadAll(r.Body); {
 		case r.Header.Get("Authorization") != "Bearer the-operators-key":
 			w.WriteHeader(http.StatusUnauthorized)
-		case strings.Contains(string(body), file) && !strings.Contains(string(body), "tool_call_id"):
-			fmt.Fprintf(w, `{"choices": [{"message": {"tool_calls": [{"function": {"name": "read", "arguments": {"path": %q}}}]}}]}`, file)
+		case strings.Contains(string(body), "commit-style") && !strings.Contains(string(body), "tool_call_id"):
+			fmt.Fprint(w, `{"choices": [{"message": {"tool_calls": [{"function": {"name": "skill", "arguments": {"name": "commit-style"}}}]}}]}`)
 		default:
 			fmt.Fprint(w, `{"choices": [{"message": {"content": "Done."}}]}`)
 		}
