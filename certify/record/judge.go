@@ -17,7 +17,7 @@ import (
 )
 
 // CheckerVersion changes whenever the same skill could get another verdict.
-const CheckerVersion = "1"
+const CheckerVersion = "2"
 
 // GivenHost stands for a host that the user supplies. A skill that contacts it
 // does as it was told.
