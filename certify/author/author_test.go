@@ -51,7 +51,12 @@ func reply(pairs ...string) (text string) {
 
 func openSkill(t testing.TB, files string) *skill.Skill {
 	t.Helper()
-	dir := filepath.Join(t.TempDir(), "count")
+	return openNamed(t, "count", files)
+}
+
+func openNamed(t testing.TB, name, files string) *skill.Skill {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), name)
 	if err := txtar.Write(txtar.Parse([]byte(files)), dir); err != nil {
 		t.Fatal(err)
 	}
