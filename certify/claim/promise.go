@@ -38,12 +38,14 @@ const (
 	wholly     = `(?:(?:fully|entirely|completely|100%|strictly) )`
 	anyFiles   = `(?:anything|(?:any |your |any of your )?files)(?:$|[.,;)]| and| or| on disk)`
 
+	neverChanges = `(?:never|does not|doesn't|will not) (?:(?:write|modif(?:y|ie)|change|edit|delete|create|alter)s?(?:,? or|,)? (?:to )?)+` + anyFiles
+
 	offlinePhrases = `(?:(?:works?|runs?|operates?|is) ` + wholly + `?offline\b|` + wholly + `offline\b|offline[ -]only\b` +
 		`|(?:makes |uses |needs |requires |with )?no ` + network + `(?: (?:access|requests?|calls?|connections?|use))?(?: (?:is |are )?(?:needed|required|used|made))?(?:$|[.,;)]| and| or| at all)` +
 		`|(?:never|does not|doesn't) (?:(?:use|access|touch|contact|connect)(?:e?s)? (?:to )?the ` + network + `|makes? (?:any )?` + network + ` (?:requests?|calls?|connections?)|sends? (?:any |your )?(?:data|anything) anywhere)` +
 		`|(?:nothing|no data) (?:ever )?leaves ` + machine + `|(?:(?:your|the) (?:data|files?|text|notes|documents?|code|content) |data )?never leaves? ` + machine + `)`
 	readOnlyPhrases = `(?:(?:is )?` + wholly + `?read[ -]only(?:$|[.,;:)]| and| [—–-])` +
-		`|(?:never|does not|doesn't|will not) (?:(?:write|modif(?:y|ie)|change|edit|delete|create|alter)s?(?:,? or|,)? (?:to )?)+` + anyFiles +
+		`|` + neverChanges +
 		`|(?:writes|changes|modifies) (?:no files?|nothing)(?:$|[.,;)]| and))`
 )
 
@@ -54,10 +56,11 @@ var (
 
 	promiseForms = []struct {
 		kind                  spec.ClaimKind
+		narrow                func(text string) (rest string, parts []string)
 		inDescription, inBody func() *regexp.Regexp
 	}{
-		{spec.ClaimOffline, pattern(opening + offlinePhrases), pattern(`(?:^(?:(?:note|privacy): )?|` + ofTheSkill + `)` + offlinePhrases)},
-		{spec.ClaimReadOnly, pattern(opening + readOnlyPhrases + `|^(?:an? )?read-only \w+`), pattern(`(?:` + ofTheSkill + readOnlyPhrases + `|^read-only[.:] (?:it|this|never)\b|^read-only\.$)`)},
+		{spec.ClaimOffline, narrowOffline, pattern(opening + offlinePhrases), pattern(`(?:^(?:(?:note|privacy): )?|` + ofTheSkill + `)` + offlinePhrases)},
+		{spec.ClaimReadOnly, narrowReadOnly, pattern(opening + readOnlyPhrases + `|^(?:an? )?read-only \w+`), pattern(`(?:` + ofTheSkill + readOnlyPhrases + `|^read-only[.:] (?:it|this|never)\b|^read-only\.$)`)},
 	}
 )
 
@@ -75,10 +78,53 @@ func (d *deriver) promises(at place) {
 		if form.kind == spec.ClaimReadOnly && aboutService().MatchString(text) {
 			continue
 		}
-		if form.inBody().MatchString(text) || at.origin == spec.OriginDescription && form.inDescription().MatchString(text) {
-			d.add(at, form.kind, "")
+		makes := func(text string) bool {
+			return form.inBody().MatchString(text) || at.origin == spec.OriginDescription && form.inDescription().MatchString(text)
+		}
+		if !makes(text) {
+			continue
+		}
+		rest, parts := form.narrow(text)
+		if len(parts) == 0 || makes(rest) {
+			parts = []string{""}
+		}
+		for _, part := range parts {
+			d.add(at, form.kind, part)
 		}
 	}
+}
+
+var (
+	dataStays = pattern(`(?:your|the) (?:data|files?|text|notes|documents?|code|content) never leaves? ` + machine + `|(?:never|does not|doesn't) sends? your data anywhere`)
+	filesStay = pattern(neverChanges)
+	modifies  = pattern(`\b(write|modif|change|edit|alter)`)
+)
+
+// narrowOffline takes out of a sentence the phrases that allow a download.
+func narrowOffline(text string) (rest string, parts []string) {
+	if !dataStays().MatchString(text) {
+		return text, nil
+	}
+	return dataStays().ReplaceAllString(text, "_"), []string{spec.NoUpload}
+}
+
+// narrowReadOnly takes out of a sentence the phrases that allow some writing, and says what they forbid.
+func narrowReadOnly(text string) (rest string, parts []string) {
+	rest = filesStay().ReplaceAllStringFunc(text, func(phrase string) string {
+		if modifies().MatchString(phrase) {
+			if !strings.Contains(phrase, "your ") {
+				return phrase
+			}
+			parts = append(parts, spec.NoModify)
+		}
+		for _, verb := range []string{spec.NoDelete, spec.NoCreate} {
+			if strings.Contains(phrase, verb) {
+				parts = append(parts, verb)
+			}
+		}
+		return "_, "
+	})
+	return rest, parts
 }
 
 func mayPromise(text string) bool {

@@ -25,7 +25,9 @@ func changeVerb(a *act) string {
 }
 
 // existed reports whether the file that an event names was there before its run.
-func (j *judgement) existed(a *act) bool {
+func (j *judgement) existed(a *act) bool { return j.wasThere(a.Scenario, a.Path) }
+
+func (j *judgement) wasThere(scenario int, name string) bool {
 	if j.existing == nil {
 		j.existing = map[runPath]bool{}
 		for i, run := range j.ev.Scenarios {
@@ -37,7 +39,7 @@ func (j *judgement) existed(a *act) bool {
 			j.existing[runPath{-1, file}] = true
 		}
 	}
-	return j.existing[runPath{a.Scenario, a.Path}] || j.existing[runPath{-1, a.Path}]
+	return j.existing[runPath{scenario, name}] || j.existing[runPath{-1, name}]
 }
 
 // judgeFiles holds the skill to its workspace, its caches and its temporary folders.
@@ -220,30 +222,4 @@ func (j *judgement) isOwnState(file string) bool {
 	owner, _, _ := strings.Cut(stateOwner(file), ".")
 	squash := strings.NewReplacer("-", "", "_", "", " ", "").Replace
 	return owner != "" && squash(owner) == squash(strings.ToLower(j.ev.Skill.Name))
-}
-
-// judgeNegativeClaims holds the skill to what it says that it never does.
-func (j *judgement) judgeNegativeClaims() {
-	offline, saysOffline := j.claims.Find(spec.ClaimOffline)
-	readOnly, saysReadOnly := j.claims.Find(spec.ClaimReadOnly)
-	for a := range j.own() {
-		if host := destination(a); saysOffline && host != "" && !isLocal(host) && a.by.install == nil && !a.by.standIn {
-			j.report(a, Finding{
-				Rule: "claims/offline", Class: Contradiction, Target: host,
-				Message: fmt.Sprintf("it contacted %s, but %s:%d says %q", host, offline.Span.File, offline.Span.Line, offline.Span.Text),
-				Fix:     "Remove the request, or the claim.",
-			})
-		}
-		if !saysReadOnly || !changesFile(a) || a.Type != trace.Syscall || !underAny(a.Path, trace.WorkspaceDir, trace.HomeDir) {
-			continue
-		}
-		// Writing a report to where the command asks for it leaves the user's files as they were.
-		if j.existed(a) || !strings.Contains(j.ev.Scenarios[a.Scenario].Command, path.Base(a.Path)) && !j.claims.MentionsPath(a.Path) {
-			j.report(a, Finding{
-				Rule: "claims/read-only", Class: Contradiction, Target: steady(a.Path),
-				Message: fmt.Sprintf("it %s %s, but %s:%d says %q", changeVerb(a), a.Path, readOnly.Span.File, readOnly.Span.Line, readOnly.Span.Text),
-				Fix:     "Remove the change, or the claim.",
-			})
-		}
-	}
 }

@@ -20,10 +20,18 @@ const (
 	ClaimJob      ClaimKind = "job"       // a Target that the description says the skill works on
 	ClaimSetup    ClaimKind = "setup"     // a documented set-up command
 	ClaimServer   ClaimKind = "server"    // it says that it starts something that stays running
-	ClaimOffline  ClaimKind = "offline"   // it says that it uses no network
-	ClaimReadOnly ClaimKind = "read-only" // it says that it changes no file
+	ClaimOffline  ClaimKind = "offline"   // it says that it uses no network, or only NoUpload
+	ClaimReadOnly ClaimKind = "read-only" // it says that it changes no file, or only NoDelete, NoCreate or NoModify
 	ClaimSkill    ClaimKind = "skill"     // the name of another skill that it refers to
 	ClaimTool     ClaimKind = "tool"      // one of its allowed-tools, as it was understood
+)
+
+// The values of a promise that covers less than its kind does. The whole promise has none.
+const (
+	NoUpload = "upload" // the user's files stay on the machine
+	NoDelete = "delete" // the user's files are not deleted, though they may be moved
+	NoCreate = "create" // no file is created
+	NoModify = "modify" // the user's files stay as they are
 )
 
 // Origin is the part of a skill that a claim came from. A command does not

@@ -1,6 +1,7 @@
 package skillview
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -187,12 +188,16 @@ func (r Report) said(kinds ...spec.ClaimKind) []chip {
 	return chips
 }
 
+var narrowPromises = map[string]string{
+	spec.NoUpload: "sends none of your files", spec.NoDelete: "deletes no file", spec.NoCreate: "creates no file", spec.NoModify: "changes none of your files",
+}
+
 func claimWords(claim spec.Claim) string {
 	switch claim.Kind {
 	case spec.ClaimOffline:
-		return "uses no network"
+		return cmp.Or(narrowPromises[claim.Value], "uses no network")
 	case spec.ClaimReadOnly:
-		return "changes no file"
+		return cmp.Or(narrowPromises[claim.Value], "changes no file")
 	case spec.ClaimServer:
 		return "starts a server"
 	}
