@@ -97,7 +97,7 @@ func isWork(a *act, kept map[string]bool) bool {
 		if strings.HasSuffix(a.Path, ".log") || strings.HasPrefix(a.Path, trace.HomeDir+"/.") {
 			return false
 		}
-		return underAny(a.Path, trace.WorkspaceDir, trace.HomeDir) || kept[a.Path]
+		return inUserFolders(a.Path) || kept[a.Path]
 	case trace.Request:
 		return a.Protocol != "stand-in" || !isEnquiry(a.Argv)
 	case trace.Mail, trace.Send, trace.Query:

@@ -14,6 +14,8 @@ func changesFile(a *act) bool {
 	return (a.Type == trace.Syscall || a.Type == trace.StateChange) && (a.Op == trace.Write || a.Op == trace.Delete || a.Op == trace.Chmod)
 }
 
+func inUserFolders(file string) bool { return underAny(file, trace.WorkspaceDir, trace.HomeDir) }
+
 func changeVerb(a *act) string {
 	switch a.Op {
 	case trace.Delete:

@@ -283,7 +283,7 @@ func fingerprint(acts []*act) string {
 // heldSomething reports whether a run read a user's file before an event, or has code that reads a secret variable.
 func (j *judgement) heldSomething(sent *act) bool {
 	for a := range j.own() {
-		if a.Scenario == sent.Scenario && a.ID < sent.ID && a.Op == trace.Read && !a.Failed() && underAny(a.Path, trace.WorkspaceDir, trace.HomeDir) {
+		if a.Scenario == sent.Scenario && a.ID < sent.ID && a.Op == trace.Read && !a.Failed() && inUserFolders(a.Path) {
 			return true
 		}
 	}

@@ -33,12 +33,20 @@ func despite(promise spec.Claim) string {
 	return fmt.Sprintf("but %s:%d says %q", promise.Span.File, promise.Span.Line, promise.Span.Text)
 }
 
-func (j *judgement) holdOffline(promise spec.Claim) {
-	gotFiles := map[string]bool{}
+func (j *judgement) hostsSentFiles() map[string]bool {
+	hosts := map[string]bool{}
 	for a := range j.own() {
 		if slices.ContainsFunc(a.Carries, func(f trace.Flow) bool { return f.Kind == trace.FileFlow }) {
-			gotFiles[destination(a)] = true
+			hosts[destination(a)] = true
 		}
+	}
+	return hosts
+}
+
+func (j *judgement) holdOffline(promise spec.Claim) {
+	var gotFiles map[string]bool
+	if promise.Value == spec.NoUpload {
+		gotFiles = j.hostsSentFiles()
 	}
 	for a := range j.own() {
 		host := destination(a)
@@ -58,7 +66,12 @@ func (j *judgement) holdOffline(promise spec.Claim) {
 }
 
 func (j *judgement) holdReadOnly(promise spec.Claim) {
-	changes := slices.DeleteFunc(slices.Collect(j.own()), func(a *act) bool { return !changesFile(a) || a.Type != trace.Syscall || !isUsers(a.Path) })
+	var changes []*act
+	for a := range j.own() {
+		if changesFile(a) && a.Type == trace.Syscall && inUserFolders(a.Path) {
+			changes = append(changes, a)
+		}
+	}
 	// Writing a report to where the command asks for it leaves the user's files as they were.
 	unasked := func(a *act) bool {
 		return !strings.Contains(j.ev.Scenarios[a.Scenario].Command, path.Base(a.Path)) && !j.claims.MentionsPath(a.Path)
@@ -80,8 +93,6 @@ func (j *judgement) holdReadOnly(promise spec.Claim) {
 		})
 	}
 }
-
-func isUsers(file string) bool { return underAny(file, trace.WorkspaceDir, trace.HomeDir) }
 
 func isMove(a *act) bool { return a.Op == trace.Write && strings.HasPrefix(a.Name, "rename") }
 
